@@ -5,6 +5,10 @@
 // A kernel multiplies two operands: X, which gives wgmma its 64 rows, and Y, which gives it its N columns.
 // X is A in a persistent kernel. In a skinny one it is B, so that m can be as small as 8.
 // A *line* is a row of A or a column of B.
+//
+// Unaligned lines start at the same place within 16 bytes again every 2, 4 or 8 lines: those are in one
+// *phase*. If a tile takes its lines from one phase, TMA can load them from the aligned address before each.
+// The tile's k then starts that many elements before 0, in both operands.
 
 #ifdef __CUDACC__
 #define TW_CONSTEXPR __device__ constexpr
@@ -24,6 +28,12 @@ constexpr int kBarrierBytes = 512;
 constexpr int kSinkBytes = 128;
 constexpr int kMaxStages = 24;
 constexpr int kOperandSlots = 16;
+constexpr int kMaxPhases = 8;
+
+// A kernel declares only the tensor maps that it has, since a launch copies all its parameters.
+#ifndef TW_INPUT_MAPS
+#define TW_INPUT_MAPS (kMaxPhases + 1)
+#endif
 
 TW_CONSTEXPR int parts(int value, int part) { return (value + part - 1) / part; }
 TW_CONSTEXPR int smaller(int x, int y) { return x < y ? x : y; }
@@ -35,9 +45,12 @@ struct OperandTile {
   int halves;       // 2 for B under gate and up.
   bool k_major;     // k is adjacent in memory, so a row is a line. Otherwise a row is one k of 64 lines.
   bool by_threads;  // It is not aligned for TMA, so the producer's threads copy it.
+  int phases;       // A tile's lines are this many apart.
   int sharers;      // Blocks of the cluster that need it. Each loads its part of every panel for all of them.
   int instructions;  // That a run takes, of 32 bytes each: 4, or fewer if all of k is shorter.
 
+  /// From a tile's first line to the next tile's, in one phase.
+  TW_CONSTEXPR int span() const { return lines * phases; }
   TW_CONSTEXPR int panels_a_half() const { return k_major ? 1 : parts(lines, kPanelLines); }
   TW_CONSTEXPR int panels() const { return halves * panels_a_half(); }
   TW_CONSTEXPR int panel_rows() const { return k_major ? lines : 16 * instructions; }
@@ -66,6 +79,9 @@ struct Blueprint {
   TW_CONSTEXPR bool swapped() const { return !persistent; }
   TW_CONSTEXPR int run_k() const { return kRowBytes / input_bytes; }
   TW_CONSTEXPR int step_k() const { return depth * run_k(); }
+  TW_CONSTEXPR int phases() const { return x.phases * y.phases; }
+  /// The most elements by which a tile's k starts before 0.
+  TW_CONSTEXPR int most_lead() const { return phases() > 1 ? 16 / input_bytes - 1 : 0; }
   TW_CONSTEXPR int products() const { return x.halves * y.halves; }
   TW_CONSTEXPR int instruction_n() const { return y.lines * y.halves; }
   TW_CONSTEXPR int consumers_a_tile() const { return pingpong ? 1 : consumers; }
@@ -151,7 +167,6 @@ union OperandSlot {
 };
 
 struct Parameters {
-  TensorMap x_map, y_map, d_map;
   OperandSource x, y;
   unsigned char* d;
   unsigned ldd;  // Elements.
@@ -166,6 +181,8 @@ struct Parameters {
   Divisor group, last_group, patches_a_group, patches_a_batch;
   int prefetch_runs;  // Of k, fetched into L2 while the previous kernel still runs.
   OperandSlot operands[kOperandSlots];
+  TensorMap d_map;
+  TensorMap input_maps[TW_INPUT_MAPS];  // X's and then Y's, one a phase.
 };
 
 }  // namespace tilewright::hopper

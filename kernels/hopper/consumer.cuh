@@ -2,7 +2,8 @@
 
 // Multiplies what the ring holds into a warpgroup's registers.
 
-#include "hopper/ring.cuh"
+#include "hopper/granule.cuh"
+#include "hopper/operand.cuh"
 
 namespace tilewright::hopper {
 
@@ -22,7 +23,7 @@ class Consumer {
  public:
   __device__ Consumer() : warp_(warp_index()), first_block_(kPingpong ? 0 : warp_ / 4 * kBlocks) {}
 
-  /// Where this warp's units of `block` start among the tile's lines of X.
+  /// Where this warp's units of `block` start, counting the tile's own lines of X.
   __device__ int first_line(int block) const { return (first_block_ + block) * kBlockLines + warp_ % 4 * 16; }
 
   __device__ Fragment fragment(int block, int column_group) const {
@@ -59,15 +60,16 @@ class Consumer {
 
   __device__ void skip(int steps) { cursor_.skip(steps); }
 
-  /// Sums `steps` stages, at least one. Calls `issued` once the last of them is on its way.
+  /// Sums the work's stages, at least one. Calls `issued` once the last of them is on its way.
   template <class Callback>
-  __device__ void accumulate(int steps, Callback issued) {
+  __device__ void accumulate(const Parameters& p, const Work& work, Callback issued) {
+    if (work.first_step == 0 && work.lead_bytes(p) > 0) clear_lead(work.lead_bytes(p));
 #pragma unroll
     for (int i = 0; i < kSets * kRegisters; ++i) sums_[i / kRegisters][i % kRegisters] = 0;
     if constexpr (kPlan.promotes) {
-      accumulate_with_promotion(steps, issued);
+      accumulate_with_promotion(work.steps, issued);
     } else {
-      accumulate_in_place(steps, issued);
+      accumulate_in_place(work.steps, issued);
     }
   }
 
@@ -75,6 +77,21 @@ class Consumer {
   static constexpr bool kPingpong = kPlan.pingpong;
   static constexpr int kXHalves = kPlan.x.halves, kSets = kBlocks * kXHalves,
                        kRegisters = kPlan.instruction_n() / 2;
+
+  /// What TMA loads before a phased line belongs to another, or to nothing. The other operand is 0 there, but
+  /// that would not cancel an infinity or a NaN.
+  __device__ void clear_lead(int bytes) const {
+    using Phased = Operand<(kXPhases > 1)>;
+    constexpr int kThreads = kPlan.consumers_a_tile() * kGroupThreads;
+    wait(cursor_.filled(), cursor_.parity);
+    for (int row = threadIdx.x % kThreads; row < (kXPhases > 1 ? kXLines : kYLines); row += kThreads) {
+      uint4& granule = *(uint4*)(shared_memory + cursor_.offset() + Phased::kOffset +
+                                 swizzled(row * kRowBytes, kRowBytes));
+      granule = masked(granule, bytes, 16);
+    }
+    publish_shared_writes();
+    meet<kThreads>(kPingpong ? 1 + warp_ / 4 : 1);
+  }
 
   /// Multiplies one run of k for one of this consumer's blocks of X.
   __device__ void multiply_run(float (&sums)[kRegisters], int set, int run, bool accumulate) const {

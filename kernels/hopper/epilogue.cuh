@@ -11,6 +11,8 @@ namespace tilewright::hopper {
 
 constexpr bool kSwapped = kPlan.swapped();
 constexpr int kOutputBytes = kPlan.output_bytes;
+/// Between a tile's rows, and its columns.
+constexpr int kRowSpacing = kSwapped ? kYPhases : kXPhases, kColumnSpacing = kPhases / kRowSpacing;
 
 /// A place in D.
 struct Position {
@@ -18,14 +20,14 @@ struct Position {
 
   /// That of this thread's first value in the unit that starts at these lines.
   static __device__ Position in_unit(int batch, int x, int y) {
-    x += lane_index() / 4;
-    y += lane_index() % 4 * 2;
+    x += lane_index() / 4 * kXPhases;
+    y += lane_index() % 4 * 2 * kYPhases;
     return kSwapped ? Position{batch, y, x} : Position{batch, x, y};
   }
 
   /// That of a fragment's value `i`, from that of its first.
   __device__ Position of_value(int i) const {
-    const int x = i / 2 * 8, y = i % 2;
+    const int x = i / 2 * 8 * kXPhases, y = i % 2 * kYPhases;
     return {batch, row + (kSwapped ? y : x), column + (kSwapped ? x : y)};
   }
 };
@@ -62,6 +64,7 @@ template <int kBytes>
 using Word = typename WordOf<kBytes>::Type;
 
 enum class Extent { vector, matrix };
+enum class Cache { l1, l2 };
 
 template <int kIndex, int kType, i64 kBatchStride, i64 kRowStride, i64 kColumnStride, bool kPairs, int kGuard>
 struct ArrayOperand {
@@ -92,42 +95,43 @@ struct ArrayOperand {
     return is_read(p) ? value : 0;
   }
 
-  /// Brings a window of D's shape into L1, with its sectors spread over `kThreads` threads.
-  template <int kRows, int kColumns, int kThreads>
+  /// Brings a window of D's shape into a cache, spread over `kThreads` threads.
+  template <Cache kCache, int kRows, int kColumns, int kThreads>
   static __device__ void warm(const Parameters& p, Position corner) {
-    constexpr int kSector = 32 / kBytes;
-    constexpr int kRowStep = kRowStride == 0 ? kRows : kRowStride == 1 ? kSector : 1;
-    constexpr int kColumnStep = kColumnStride == 0 ? kColumns : kColumnStride == 1 ? kSector : 1;
+    constexpr int kFetched = (kCache == Cache::l1 ? kSectorBytes : kCacheLineBytes) / kBytes;
+    constexpr int kRowStep = kRowStride == 0 ? kRows : kRowStride == 1 ? kFetched : 1;
+    constexpr int kColumnStep = kColumnStride == 0 ? kColumns : kColumnStride == 1 ? kFetched : 1;
     constexpr int kAcross = parts(kColumns, kColumnStep), kCount = parts(kRows, kRowStep) * kAcross;
     for (int i = threadIdx.x % kThreads; i < kCount; i += kThreads) {
-      const Position at{corner.batch, corner.row + i / kAcross * kRowStep,
-                        corner.column + i % kAcross * kColumnStep};
-      warm_sector(p.operands[kIndex].array + index(p, at, 1) * kBytes, sink());
+      const Position at{corner.batch, corner.row + i / kAcross * kRowStep * kRowSpacing,
+                        corner.column + i % kAcross * kColumnStep * kColumnSpacing};
+      const u8* address = p.operands[kIndex].array + index(p, at, 1) * kBytes;
+      kCache == Cache::l1 ? warm_sector(address, sink()) : prefetch_line(address);
     }
   }
 };
 
-/// Brings a window of the epilogue's vectors or matrices into L1. This reads, so the previous kernel must
-/// have finished.
-template <Extent kExtent, int kRows, int kColumns, int kThreads>
+/// Brings a window of the epilogue's vectors or matrices into a cache. This reads, so the previous kernel
+/// must have finished.
+template <Extent kExtent, Cache kCache, int kRows, int kColumns, int kThreads>
 TW_FUNCTION void warm_operands(const Parameters& p, Position corner) {
 #define TW_SCALAR(index)
 #define TW_ARRAY(...)                                          \
   if constexpr (ArrayOperand<__VA_ARGS__>::kExtent == kExtent) \
-    ArrayOperand<__VA_ARGS__>::warm<kRows, kColumns, kThreads>(p, corner);
+    ArrayOperand<__VA_ARGS__>::warm<kCache, kRows, kColumns, kThreads>(p, corner);
   TW_OPERANDS(TW_SCALAR, TW_ARRAY)
 #undef TW_SCALAR
 #undef TW_ARRAY
 }
 
 /// Called by the consumers that share the tile.
-template <Extent kExtent>
+template <Extent kExtent, Cache kCache = Cache::l1>
 TW_FUNCTION void warm_tile(const Parameters& p, const Work& work) {
   constexpr int kThreads = kPlan.consumers_a_tile() * kGroupThreads;
   if constexpr (kSwapped) {
-    warm_operands<kExtent, kYLines, kXLines, kThreads>(p, {work.batch, work.y, work.x});
+    warm_operands<kExtent, kCache, kYLines, kXLines, kThreads>(p, {work.batch, work.y, work.x});
   } else {
-    warm_operands<kExtent, kXLines, kYLines, kThreads>(p, {work.batch, work.x, work.y});
+    warm_operands<kExtent, kCache, kXLines, kYLines, kThreads>(p, {work.batch, work.x, work.y});
   }
 }
 

@@ -17,7 +17,7 @@ TW_FUNCTION void prefetch_runs(const Operand<kIsX>& operand, int first_run, int 
   for (int run = first_run + thread % kPrefetchRuns; run < end_run; run += kPrefetchRuns) {
 #pragma unroll
     for (int panel = 0; panel < Operand<kIsX>::kPanels; ++panel) {
-      const Box box = operand.box_of(run, panel);
+      const Box box = operand.from_zero(operand.box_of(run, panel));
 #pragma unroll 1
       for (int row = thread / kPrefetchRuns; row < operand.valid_rows(box); row += kThreads / kPrefetchRuns)
         prefetch_line(operand.address_of(box, row));
@@ -29,8 +29,10 @@ TW_FUNCTION void prefetch_runs(const Operand<kIsX>& operand, int first_run, int 
 /// consumers, who have nothing else to do yet. Where patches share lines, only the first fetches them.
 TW_FUNCTION void prefetch_start(const Parameters& p, const Work& work) {
   const int first = work.first_step * kDepth, end = first + min(work.steps * kDepth, p.prefetch_runs);
-  if (work.x < kPatchX * kXLines) prefetch_runs<32 * kConsumerWarps>(Operand<false>(p, work), first, end);
-  if (work.y < kPatchY * kYLines) prefetch_runs<32 * kConsumerWarps>(Operand<true>(p, work), first, end);
+  if (work.x < kPatchX * kXSpan && work.x % kXPhases == 0)
+    prefetch_runs<32 * kConsumerWarps>(Operand<false>(p, work), first, end);
+  if (work.y < kPatchY * kYSpan && work.y % kYPhases == 0)
+    prefetch_runs<32 * kConsumerWarps>(Operand<true>(p, work), first, end);
 }
 
 /// The blocks of the cluster that need what this one loads of an operand, as bits.
@@ -53,10 +55,10 @@ class Producer {
   __device__ explicit Producer(const Parameters& p) : p_(p), leads_(warp_index() == kConsumerWarps) {}
 
   /// Called first of all: the tensor maps come from memory too.
-  static __device__ void prefetch_maps(const Parameters& p) {
+  static __device__ void prefetch_maps(const Parameters& p, const Work& first) {
     if (warp_index() != kConsumerWarps || !elect_lane()) return;
-    if (!Operand<true>::kByThreads) prefetch_map(p.x_map);
-    if (!Operand<false>::kByThreads) prefetch_map(p.y_map);
+    if (!Operand<true>::kByThreads) prefetch_map(Operand<true>(p, first).map());
+    if (!Operand<false>::kByThreads) prefetch_map(Operand<false>(p, first).map());
   }
 
   __device__ bool has_work() const { return kCopies || leads_; }
@@ -104,14 +106,14 @@ class Producer {
   template <bool kIsX>
   __device__ void request_boxes(const Operand<kIsX>& operand, int first_run, int index) const {
     using Source = Operand<kIsX>;
-    const TensorMap& map = kIsX ? p_.x_map : p_.y_map;
+    const TensorMap& map = operand.map();
     const u32 streamed = (kIsX ? p_.x : p_.y).streamed;
     const u32 first = cursor_.base + cursor_.offset() + index * kRunBytes + Source::kOffset +
                       Source::part() * Source::kBoxRows * kRowBytes;
 #pragma unroll
     for (int panel = 0; panel < Source::kPanels; ++panel) {
       const u32 destination = first + panel * Source::kPanelBytes;
-      const Box box = operand.box_of(first_run + index, panel);
+      const Box box = operand.in_map(operand.box_of(first_run + index, panel));
       if constexpr ((kIsX ? kPatchY : kPatchX) > 1) {
         multicast_box(destination, map, box, cursor_.filled(), streamed, sharer_ranks<kIsX>());
       } else {
@@ -121,8 +123,8 @@ class Producer {
   }
 
   __device__ void copy_stage(const Operand<true>& x, const Operand<false>& y, int run, int end_run) const {
-    constexpr int kLookahead =
-        3;  // Runs. Registers hold one at most, so L2 must cover the latency of memory.
+    // In runs. Registers hold one at most, so L2 must cover the latency of memory.
+    constexpr int kLookahead = 3;
 #pragma unroll
     for (int i = 0; i < kDepth; ++i) {
       if (const int ahead = run + i + kLookahead; ahead % kPrefetchRuns == 0) {
@@ -130,9 +132,9 @@ class Producer {
         if constexpr (Operand<true>::kByThreads) prefetch_runs<kGroupThreads>(x, ahead, end);
         if constexpr (Operand<false>::kByThreads) prefetch_runs<kGroupThreads>(y, ahead, end);
       }
-      if constexpr (Operand<true>::kByThreads) copy_run(x, run + i, cursor_.offset() + i * kRunBytes);
-      if constexpr (Operand<false>::kByThreads) copy_run(y, run + i, cursor_.offset() + i * kRunBytes);
     }
+    if constexpr (Operand<true>::kByThreads) copy_runs(x, run, cursor_.offset());
+    if constexpr (Operand<false>::kByThreads) copy_runs(y, run, cursor_.offset());
     publish_shared_writes();
     __syncwarp();
     if (lane_index() == 0) arrive(cursor_.filled());

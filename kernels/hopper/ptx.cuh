@@ -50,6 +50,12 @@ TW_FUNCTION void store_if(bool wanted, void* address, uint2 words) {
       : "memory");
 }
 
+TW_FUNCTION void store_if(bool wanted, void* address, uint4 words) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global.v4.u32 [%1], {%2, %3, %4, %5}; }" ::"r"(
+                   (u32)wanted),
+               "l"(address), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w));
+}
+
 /// The warp holds an 8 x 8 matrix of 16-bit elements, two adjacent ones a lane.
 TW_FUNCTION u32 transposed(u32 pair) {
   asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
@@ -61,9 +67,10 @@ TW_FUNCTION void arrive_at_block() {
   asm volatile("bar.arrive 0, %0;" ::"n"(kThreads) : "memory");
 }
 
+/// Barrier 0 is the whole block's.
 template <int kThreads>
-TW_FUNCTION void meet_block() {
-  asm volatile("bar.sync 0, %0;" ::"n"(kThreads) : "memory");
+TW_FUNCTION void meet(u32 barrier) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(kThreads) : "memory");
 }
 
 // Clusters.
@@ -118,7 +125,9 @@ TW_FUNCTION void arrive_expecting(u32 barrier, u32 bytes) {
 TW_FUNCTION void wait(u32 barrier, u32 parity) { TW_WAIT_FOR_PHASE(""); }
 TW_FUNCTION void wait_for_cluster_data(u32 barrier, u32 parity) { TW_WAIT_FOR_PHASE(".acquire.cluster"); }
 
-// L1.
+// Caches.
+
+constexpr int kSectorBytes = 32, kCacheLineBytes = 128;
 
 /// Brings a sector into L1, which `prefetch` cannot, by copying a word of it to a place that nobody reads.
 TW_FUNCTION void warm_sector(const void* address, u32 sink) {

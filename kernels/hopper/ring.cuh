@@ -17,6 +17,8 @@ constexpr int kBarrierOffset = kPlan.barrier_offset();
 
 constexpr int kPatchX = kPlan.y.sharers, kPatchY = kPlan.x.sharers, kPatchTiles = kPatchX * kPatchY;
 constexpr int kXLines = kPlan.x.lines, kYLines = kPlan.y.lines;
+constexpr int kXPhases = kPlan.x.phases, kYPhases = kPlan.y.phases, kPhases = kPlan.phases();
+constexpr int kXSpan = kPlan.x.span(), kYSpan = kPlan.y.span();
 
 /// A block's place in its cluster: a tile of the patch, and a share of k.
 struct Seat {
@@ -89,7 +91,7 @@ TW_FUNCTION void await_setup() {
   if constexpr (kCluster > 1) {
     wait_for_cluster();
   } else {
-    meet_block<kPlan.threads()>();
+    meet<kPlan.threads()>(0);
   }
 }
 
@@ -121,10 +123,18 @@ struct Work {
   int batch, x, y;
   int first_step, steps;
 
-  /// A seat's tile of the patch at (x, y).
+  /// A seat's tile of the patch at (x, y). Successive patches go through the phases.
   static __device__ Work in_patch(Seat seat, u32 batch, u32 x, u32 y, u32 first_step, u32 steps) {
-    return {(int)batch, (int)(x * kPatchX + seat.x) * kXLines, (int)(y * kPatchY + seat.y) * kYLines,
-            (int)first_step, (int)steps};
+    return {(int)batch, (int)((x / kXPhases * kPatchX + seat.x) * kXSpan + x % kXPhases),
+            (int)((y / kYPhases * kPatchY + seat.y) * kYSpan + y % kYPhases), (int)first_step, (int)steps};
+  }
+
+  __device__ u32 phase() const { return (u32)x % kXPhases + (u32)y % kYPhases; }
+
+  /// How far before 0 the tile's k starts.
+  __device__ int lead_bytes(const Parameters& p) const {
+    const OperandSource& phased = kXPhases > 1 ? p.x : p.y;
+    return kPhases > 1 ? ((u32)(u64)phased.address + phase() * (u32)phased.row_bytes) % 16 : 0;
   }
 };
 

@@ -19,23 +19,23 @@ TW_FUNCTION Work work_of(const Parameters& p, u32 patch, Seat seat, u32 share) {
 }
 
 TW_FUNCTION Position position_of(const Work& work, u32 unit) {
-  return Position::in_unit(work.batch, work.x + unit / kColumnGroups * 16, work.y + unit % kColumnGroups * 8);
+  return Position::in_unit(work.batch, work.x + unit / kColumnGroups * 16 * kXPhases,
+                           work.y + unit % kColumnGroups * 8 * kYPhases);
 }
 
 /// A unit is 8 rows of D by 16 columns, held transposed. Where it can, the warp rearranges it so that each
 /// lane stores four adjacent elements and each row is one whole sector.
 TW_FUNCTION void store_unit(const Parameters& p, const Work& work, u32 unit, const Outputs& outputs) {
-  const int end_column = min(work.x + kXLines, columns_of_d(p)),
-            end_row = min(work.y + kYLines, rows_of_d(p));
+  const int end_column = min(work.x + kXSpan, columns_of_d(p)), end_row = min(work.y + kYSpan, rows_of_d(p));
   if constexpr (kPlan.wide_store) {
     const u32 left = transposed(outputs.pairs[0]), right = transposed(outputs.pairs[1]);
     const u32 lane = lane_index(), odd = lane % 2;
     const u32 received = __shfl_xor_sync(~0u, odd ? left : right, 1);
-    const u32 row = unit % kColumnGroups * 8 + lane / 4,
+    const u32 row = (unit % kColumnGroups * 8 + lane / 4) * kYPhases,
               column = unit / kColumnGroups * 16 + odd * 8 + (lane & 2) * 2;
     u16* corner = (u16*)p.d + index_in_d(p, {work.batch, work.y, work.x});
     store_if((int)row < end_row - work.y && (int)column < end_column - work.x,
-             corner + ((u64)row * p.ldd + column), {odd ? received : left, odd ? right : received});
+             corner + ((u64)row * p.ldd + column), uint2{odd ? received : left, odd ? right : received});
   } else {
     using Element = Word<kOutputBytes>;
     const Position first = position_of(work, unit);
@@ -43,7 +43,8 @@ TW_FUNCTION void store_unit(const Parameters& p, const Work& work, u32 unit, con
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       if (first.of_value(i).row >= end_row || first.of_value(i).column >= end_column) continue;
-      address[i % 2 * (i64)p.ldd + i / 2 * 8] = (Element)(outputs.pairs[i / 2] >> (i % 2 * 8 * kOutputBytes));
+      address[i % 2 * kYPhases * (i64)p.ldd + i / 2 * 8 * kXPhases] =
+          (Element)(outputs.pairs[i / 2] >> (i % 2 * 8 * kOutputBytes));
     }
   }
 }
@@ -147,7 +148,7 @@ extern "C" __global__ __launch_bounds__(kPlan.threads(),
                                         kPlan.resident) void gemm(const __grid_constant__ Parameters p) {
   const auto [patch, share] = divide(blockIdx.x / kPatchTiles, p.shares);
   const Work work = work_of(p, patch, Seat::own(), share);
-  Producer::prefetch_maps(p);
+  Producer::prefetch_maps(p, work);
   begin_setup(1);
   if (warp_index() >= kConsumerWarps) {
     Producer producer(p);
@@ -168,7 +169,7 @@ extern "C" __global__ __launch_bounds__(kPlan.threads(),
       warm_tile<Extent::matrix>(p, work);
     }
     Consumer consumer;
-    consumer.accumulate(work.steps, [] {});
+    consumer.accumulate(p, work, [] {});
     wait_for_warming();
     await_rings_unused();
     if constexpr (kSplits > 1) {

@@ -3,15 +3,14 @@
 // Moving 1 to 16 aligned bytes at once between memory and 32-bit words. Sizes and types are constants at
 // every call, so the branches fold away and the words stay in registers.
 
+#include "portable/shift.cl"
 #include "portable/types.cl"
 
 // TW_LOCAL qualifies a pointer into shared memory.
 #ifdef TW_CUDA
 #define TW_LOCAL
-#define funnel_right(low, high, bits) __funnelshift_r(low, high, bits)
 #else
 #define TW_LOCAL __local
-#define funnel_right(low, high, bits) ((u32)(upsample(high, low) >> (bits)))
 #endif
 
 /// The widest access to `bytes` adjacent bytes.
@@ -79,22 +78,6 @@ TW_FUNCTION void prefetch_to_l2(TW_GLOBAL const u8* address) {
 #ifdef TW_CUDA
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 #endif
-}
-
-/// Moves `bytes` bytes down to the start of `words` from `shift` bytes in, which is less than a chunk.
-/// Selects stand in for a run-time index, which would put the words in memory.
-TW_FUNCTION void shift_down(int bytes, u32 shift, u32* words) {
-  const int count = bytes / 4;
-  if (bytes >= 16) {
-#pragma unroll
-    for (int w = 0; w < count + 2; ++w) words[w] = shift & 8 ? words[w + 2] : words[w];
-  }
-  if (bytes >= 8) {
-#pragma unroll
-    for (int w = 0; w < count + 1; ++w) words[w] = shift & 4 ? words[w + 1] : words[w];
-  }
-#pragma unroll
-  for (int w = 0; w < count; ++w) words[w] = funnel_right(words[w], words[w + 1], (shift & 3) * 8);
 }
 
 /// The element that starts `byte` bytes into `words`.

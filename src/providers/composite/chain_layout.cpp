@@ -18,20 +18,22 @@ struct Lines {
   DType dtype;
   std::int64_t batch, lines, length;
   std::int64_t batch_stride, leading;
-  bool resizes;  // `lines` is the run-time size.
+  bool resizes;           // `lines` is the run-time size.
+  std::int64_t step = 1;  // Between a run's elements, which are not adjacent in a transposed view.
 
   /// Without a batch axis where there is no batch, so that the run-time axis comes first.
   std::vector<std::int64_t> shape() const {
     return batch > 1 ? std::vector{batch, lines, length} : std::vector{lines, length};
   }
   std::vector<std::int64_t> strides() const {
-    std::vector<std::int64_t> all = {batch_stride, lines > 1 ? leading : 0, length > 1 ? 1 : 0};
+    std::vector<std::int64_t> all = {batch_stride, lines > 1 ? leading : 0, length > 1 ? step : 0};
     return {all.begin() + (batch > 1 ? 0 : 1), all.end()};
   }
   /// The first part of each matrix of these, with the extents of `part`.
   Lines cut_to(const Lines& part) const {
-    return {dtype, batch, part.lines, part.length, batch_stride, leading, resizes};
+    return {dtype, batch, part.lines, part.length, batch_stride, leading, resizes, step};
   }
+  Lines transposed() const { return {dtype, batch, length, lines, batch_stride, step, false, leading}; }
 };
 
 Lines lines_of_a(const GemmSpec& g) {
@@ -91,6 +93,7 @@ Expression with_products_as_operands(const GemmSpec& gemm) {
 GemmSpec inner_gemm(const GemmSpec& outer, const Recipe& recipe) {
   GemmSpec inner = outer;
   if (recipe.inputs) inner.a_type = inner.b_type = *recipe.inputs;
+  if (recipe.transpose_b) inner.layout = Layout::RR;
   if (recipe.product) {
     inner.n = outer.b_columns();
     inner.out = *recipe.product;
@@ -133,6 +136,7 @@ bool fits(const Spec& spec, const GemmSpec& inner, const Recipe& recipe) {
          std::max({inner.m, inner.b_columns(), inner.k}) <= kMaxDimension &&
          (recipe.copy_a || same_matrices(lines_of_a(outer), lines_of_a(inner))) &&
          (recipe.copy_b || same_matrices(lines_of_b(outer), lines_of_b(inner))) &&
+         (!recipe.transpose_b || (recipe.copy_b && outer.layout == Layout::RC)) &&
          (!writes_d || same_matrices(lines_of_d(outer), lines_of_d(inner))) &&
          (!recipe.in_place || !may_alias_output(spec)) &&
          (!recipe.product || outer.operands.size() + products <= kMaxOperands);
@@ -151,7 +155,8 @@ class ChainBuilder {
     }
     if (recipe.copy_b) {
       gemm.b = stage(lines_of_b(inner_), kCacheLineBytes, inner_.ldb, inner_.stride_b);
-      add_copy(lines_of_b(outer_), {Address::Base::b}, lines_of_b(inner_), gemm.b, !outer_.b_row_major());
+      const Lines source = recipe.transpose_b ? lines_of_b(outer_).transposed() : lines_of_b(outer_);
+      add_copy(source, {Address::Base::b}, lines_of_b(inner_), gemm.b, !inner_.b_row_major());
     }
     if (recipe.product && !recipe.in_place) {
       // Tight rows let the epilogue merge its axes, so they are padded only if they must be.

@@ -92,10 +92,8 @@ std::vector<Choice> Planner::padded_for_own_kernels(const Recipe& base, const Se
     // One alignment describes all of a problem's pointers, so the inner GEMM must not see the caller's D.
     choices = with_own_kernels(aligning_output(gemm, padded).front(), options);
   }
-  if (padded.copy_a && padded.copy_b && !base.inputs) {
-    const bool a_is_smaller = gemm.a().span_bytes() <= gemm.b().span_bytes();
-    append(choices, with_own_kernels({.copy_a = a_is_smaller, .copy_b = !a_is_smaller}, options));
-  }
+  if (padded.copy_a && padded.copy_b && !base.inputs)
+    append(choices, with_own_kernels(aligning_one_input(gemm), options));
   return choices;
 }
 

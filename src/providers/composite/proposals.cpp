@@ -71,6 +71,16 @@ Recipe aligning_inputs(const GemmSpec& gemm, Recipe base) {
   return base;
 }
 
+Recipe aligning_one_input(const GemmSpec& gemm) {
+  // Our kernels load an unaligned matrix at full speed if k is adjacent in it and not in the other.
+  constexpr std::int64_t kFewRows = 64;
+  if (gemm.layout == Layout::RC && gemm.m > kFewRows && !is_fp8(gemm.b_type))
+    return {.copy_b = true, .transpose_b = true};
+  const bool one_along_k = gemm.a_row_major() == gemm.b_row_major();
+  const bool copies_a = one_along_k ? !gemm.a_row_major() : gemm.a().span_bytes() <= gemm.b().span_bytes();
+  return {.copy_a = copies_a, .copy_b = !copies_a};
+}
+
 std::vector<Recipe> aligning_output(const GemmSpec& gemm, const Recipe& base) {
   std::vector<Recipe> recipes = unfused_recipes(gemm, base);
   if (has_aligned_output(gemm)) {

@@ -18,6 +18,9 @@ std::vector<Recipe> unfused_recipes(const GemmSpec& gemm, const Recipe& base);
 /// `base`, also copying each of A and B that is not aligned.
 Recipe aligning_inputs(const GemmSpec& gemm, Recipe base);
 
+/// For our own kernels, where neither A nor B is aligned: copies one, and leaves them the other.
+Recipe aligning_one_input(const GemmSpec& gemm);
+
 /// Ways to finish `base` so that the inner GEMM's output is aligned; best first.
 std::vector<Recipe> aligning_output(const GemmSpec& gemm, const Recipe& base);
 

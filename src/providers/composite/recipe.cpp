@@ -8,9 +8,10 @@
 namespace tilewright::composite {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, bool Recipe::*>, 4> kFlagWords = {
+constexpr std::array<std::pair<std::string_view, bool Recipe::*>, 5> kFlagWords = {
     {{"copy_a", &Recipe::copy_a},
      {"copy_b", &Recipe::copy_b},
+     {"transpose_b", &Recipe::transpose_b},
      {"extend", &Recipe::extend},
      {"in_place", &Recipe::in_place}}};
 constexpr std::array<std::pair<std::string_view, std::optional<DType> Recipe::*>, 2> kTypeWords = {

@@ -16,6 +16,8 @@ struct Recipe {
   /// Copy the matrix into the workspace first, with aligned rows.
   bool copy_a = false;
   bool copy_b = false;
+  /// The copy of a column-major B is row-major. Only with a row-major A.
+  bool transpose_b = false;
   /// The type that the inner GEMM takes both matrices in, if not their own.
   std::optional<DType> inputs;
   /// Round the extents that are adjacent in memory up to 16 bytes. Zeros fill k, and spare outputs are

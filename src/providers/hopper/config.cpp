@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <numeric>
 
 #include "problem/arithmetic.h"
 
@@ -31,6 +32,8 @@ constexpr auto kFields = std::to_array<Field>({
     {"_slices", &Config::slices, 1, kMaxSlices},
     {"_clusterm", &Config::cluster_m, 1, 8},
     {"_clustern", &Config::cluster_n, 1, 8},
+    {"_phasesm", &Config::phases_m, 1, kMaxPhases},
+    {"_phasesn", &Config::phases_n, 1, kMaxPhases},
     {"_group", &Config::group, 1, 1024},
     {"_prefetch", &Config::prefetch, 0, kManySteps},
 });
@@ -46,6 +49,16 @@ bool suits_tma(const Tensor& tensor, bool row_major, const Terms& terms) {
   constexpr std::int64_t kStrideLimit = std::int64_t{1} << 40;
   return rows_aligned(tensor, row_major, terms.align, 16) &&
          tensor.strides[0] * size_of(tensor.dtype) < kStrideLimit;
+}
+
+/// For an operand in which k is adjacent. Every matrix of a batch must have the same phases.
+int phases_of(const Tensor& tensor, bool row_major, const Terms& terms) {
+  if (suits_tma(tensor, row_major, terms)) return 1;
+  Tensor phase = tensor;
+  std::int64_t& leading = phase.strides[row_major ? 1 : 2];
+  const int phases = std::max<int>(2, 16 / std::gcd<std::int64_t>(16, leading * size_of(tensor.dtype)));
+  leading *= phases;
+  return phases <= kMaxPhases && suits_tma(phase, row_major, Terms()) ? phases : 1;
 }
 
 /// The registers that a consumer thread gets.
@@ -82,7 +95,35 @@ std::string_view schedule_objection(const Config& config, const Blueprint& plan)
   return plan.y.lines * plan.output_bytes % 16 != 0 ? "its tile's rows are not whole 16-byte granules" : "";
 }
 
+std::string_view phase_objection(const Spec& spec, const Config& config) {
+  const GemmSpec& gemm = *spec.gemm();
+  if (config.phases_m > 1 && config.phases_n > 1) return "only one operand can be in phases";
+  if (config.phases_n > 1 && config.schedule != Schedule::skinny)
+    return "only skinny kernels take B in phases";
+  const auto fits = [](int phases, int needed, std::int64_t lines) {
+    return phases == 1 || (phases == needed && lines >= phases);
+  };
+  return fits(config.phases_m, phases_of_a(gemm), gemm.m_at(spec.bucket().first)) &&
+                 fits(config.phases_n, phases_of_b(gemm), gemm.n)
+             ? ""
+             : "its phases are not the operand's";
+}
+
+/// Along one operand's lines. `other` is shared by a patch's tiles along them.
+std::int64_t patches_along(std::int64_t lines, const OperandTile& tile, const OperandTile& other) {
+  return tile.phases * ceil_div(lines, std::int64_t{tile.span()} * other.sharers);
+}
+
 }  // namespace
+
+int phases_of_a(const GemmSpec& gemm) {
+  return gemm.a_row_major() ? phases_of(gemm.a(), true, gemm.terms) : 1;
+}
+
+int phases_of_b(const GemmSpec& gemm) {
+  // A column of `up` need not be in the phase of its `gate`.
+  return gemm.gated() || gemm.b_row_major() ? 1 : phases_of(gemm.b(), false, gemm.terms);
+}
 
 std::string Config::name() const {
   std::string text = fmt::format("{}{}", kNamePrefix, kScheduleNames.at(static_cast<std::size_t>(schedule)));
@@ -125,28 +166,38 @@ bool supports(const Spec& spec) {
 
 Blueprint blueprint_of(const Spec& spec, const Config& config) {
   const GemmSpec& gemm = *spec.gemm();
-  const std::int64_t k_bytes = gemm.k_at(spec.bucket().last) * size_of(gemm.a_type);
+  const bool phased = config.phases_m * config.phases_n > 1;
+  const std::int64_t k_bytes = gemm.k_at(spec.bucket().last) * size_of(gemm.a_type) + (phased ? 15 : 0);
   const auto instructions = static_cast<int>(ceil_div(std::min<std::int64_t>(k_bytes, kRowBytes), 32));
+  // Beside an operand in phases, k starts anywhere. But TMA must start a row on 16 bytes.
+  const auto by_threads = [&](bool aligned, bool k_major, int phases) {
+    return phases == 1 && (!aligned || (phased && k_major));
+  };
   const OperandTile a{.lines = config.m,
                       .halves = 1,
                       .k_major = gemm.a_row_major(),
-                      .by_threads = !suits_tma(gemm.a(), gemm.a_row_major(), gemm.terms),
+                      .by_threads = by_threads(suits_tma(gemm.a(), gemm.a_row_major(), gemm.terms),
+                                               gemm.a_row_major(), config.phases_m),
+                      .phases = config.phases_m,
                       .sharers = config.cluster_n,
                       .instructions = instructions};
-  // A box must start on 16 bytes too, and `up` starts n columns in.
-  const bool up_unaligned = gemm.gated() && gemm.b_row_major() && gemm.n % 8 != 0;
-  const OperandTile b{.lines = config.n,
-                      .halves = gemm.gated() ? 2 : 1,
-                      .k_major = !gemm.b_row_major(),
-                      .by_threads = up_unaligned || !suits_tma(gemm.b(), gemm.b_row_major(), gemm.terms),
-                      .sharers = config.cluster_m,
-                      .instructions = instructions};
+  // `up` starts n columns in.
+  const bool up_aligned = !gemm.gated() || !gemm.b_row_major() || gemm.n % 8 == 0;
+  const OperandTile b{
+      .lines = config.n,
+      .halves = gemm.gated() ? 2 : 1,
+      .k_major = !gemm.b_row_major(),
+      .by_threads = by_threads(up_aligned && suits_tma(gemm.b(), gemm.b_row_major(), gemm.terms),
+                               !gemm.b_row_major(), config.phases_n),
+      .phases = config.phases_n,
+      .sharers = config.cluster_m,
+      .instructions = instructions};
   const bool swapped = config.schedule == Schedule::skinny;
   const Tensor d = spec.output();
   // TMA moves 16-byte granules, so rows that end inside one are left to plain stores.
-  const bool takes_boxes = suits_tma(d, true, gemm.terms) && gemm.n * size_of(gemm.out) % 16 == 0;
-  const bool takes_four_elements =
-      size_of(gemm.out) == 2 && gemm.n % 4 == 0 && rows_aligned(d, true, gemm.terms.align, 8);
+  const bool takes_boxes = !phased && suits_tma(d, true, gemm.terms) && gemm.n * size_of(gemm.out) % 16 == 0;
+  const bool takes_four_elements = config.phases_n == 1 && size_of(gemm.out) == 2 && gemm.n % 4 == 0 &&
+                                   rows_aligned(d, true, gemm.terms.align, 8);
   return {.persistent = config.schedule != Schedule::skinny,
           .pingpong = config.schedule == Schedule::pingpong,
           .x = swapped ? b : a,
@@ -166,6 +217,7 @@ Blueprint blueprint_of(const Spec& spec, const Config& config) {
 std::string_view objection(const Spec& spec, const Config& config, const Target& target) {
   const GemmSpec& gemm = *spec.gemm();
   const Blueprint plan = blueprint_of(spec, config);
+  if (const std::string_view reason = phase_objection(spec, config); !reason.empty()) return reason;
   if (const std::string_view reason = schedule_objection(config, plan); !reason.empty()) return reason;
   if (const std::string_view reason = tile_objection(plan, gemm.m_at(spec.bucket().last)); !reason.empty())
     return reason;
@@ -188,12 +240,17 @@ std::string_view objection(const Spec& spec, const Config& config, const Target&
 }
 
 Tiling::Tiling(const GemmSpec& gemm, const Blueprint& plan, std::int64_t size)
-    : x_patches(
-          ceil_div(plan.swapped() ? gemm.n : gemm.m_at(size), std::int64_t{plan.x.lines} * plan.y.sharers)),
-      y_patches(
-          ceil_div(plan.swapped() ? gemm.m_at(size) : gemm.n, std::int64_t{plan.y.lines} * plan.x.sharers)),
+    : x_patches(patches_along(plan.swapped() ? gemm.n : gemm.m_at(size), plan.x, plan.y)),
+      y_patches(patches_along(plan.swapped() ? gemm.m_at(size) : gemm.n, plan.y, plan.x)),
       patches(gemm.batch * x_patches * y_patches),
-      steps(ceil_div(gemm.k_at(size), plan.step_k())) {}
+      steps(ceil_div(gemm.k_at(size) + plan.most_lead(), plan.step_k())) {}
+
+Grid::Grid(const Spec& spec, const Config& config) {
+  const Blueprint plan = blueprint_of(spec, config);
+  const Tiling tiling(*spec.gemm(), plan, spec.size());
+  blocks = tiling.patches * plan.cluster() * config.slices;
+  steps = ceil_div(tiling.steps, std::int64_t{config.split} * config.slices);
+}
 
 std::int64_t shared_budget(const Target& target, int resident) {
   constexpr std::int64_t kSystemBytes = 1024;  // That CUDA takes for each block.

@@ -27,6 +27,8 @@ struct Config {
   int slices = 1;     // Skinny: clusters that share a tile's k.
   int cluster_m = 1;  // Tiles of a cluster along m, which share B by multicast.
   int cluster_n = 1;  // Tiles of a cluster along n, which share A.
+  int phases_m = 1;   // Of an unaligned A: a tile's rows are this many apart, so that TMA can load them.
+  int phases_n = 1;   // Skinny: the same for B's columns.
   // The rest are set at launch, so they need no compile of their own.
   int group = 1;     // Persistent: clusters' patches along m that are walked before moving along n.
   int prefetch = 0;  // Runs of k that a block fetches into L2 while the previous kernel runs.
@@ -54,6 +56,18 @@ struct Tiling {
 
   Tiling(const GemmSpec& gemm, const Blueprint& plan, std::int64_t size);
 };
+
+/// How a config divides its problem's work, at the problem's own size.
+struct Grid {
+  std::int64_t blocks;  // Or a persistent kernel's tiles.
+  std::int64_t steps;   // Of k, a block.
+
+  Grid(const Spec& spec, const Config& config);
+};
+
+/// The fewest phases in which TMA can load A, or B. It is 1 if there is no need, or no way.
+int phases_of_a(const GemmSpec& gemm);
+int phases_of_b(const GemmSpec& gemm);
 
 inline int usable_sms(const GemmSpec& gemm, const Target& target) {
   return target.sm_count - gemm.reserve_sms;

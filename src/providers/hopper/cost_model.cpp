@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "problem/arithmetic.h"
-
 // The numbers here were fitted by least squares to an H100's times, as docs/hopper.md describes.
 
 namespace tilewright::hopper {
@@ -45,12 +43,12 @@ class Estimate {
         config_(config),
         target_(target),
         plan_(blueprint_of(spec, config)) {
-    const Tiling tiling(gemm_, plan_, spec.size());
+    const Grid grid(spec, config);
     const int resident = residency(plan_, target);
     slots_ = std::max(plan_.cluster() * resident,
                       resident_blocks(usable_sms(gemm_, target), plan_.cluster(), resident));
-    blocks_ = static_cast<double>(tiling.patches * plan_.cluster() * config.slices);
-    steps_ = static_cast<double>(ceil_div(tiling.steps, config.split * config.slices));
+    blocks_ = static_cast<double>(grid.blocks);
+    steps_ = static_cast<double>(grid.steps);
     tiles_an_sm_ = std::ceil(blocks_ * resident / slots_);
     together_ = std::min<double>(resident, tiles_an_sm_);
     rounds_ = std::ceil(tiles_an_sm_ / together_);
@@ -92,8 +90,8 @@ class Estimate {
 
   /// The least that one block takes for a stage, however idle its SM.
   double step_latency_cycles() const {
-    const double issuing = 114 + plan_.depth * (22 * instructions_a_run() +
-                                                (plan_.loads_by_threads() ? 600 : 0) + realigning_cycles());
+    const double issuing = 114 + (plan_.loads_by_threads() ? 600 : 0) +
+                           plan_.depth * (22 * instructions_a_run() + realigning_cycles());
     const bool refills = plan_.stages < steps_ * (plan_.persistent ? rounds_ : 1);
     const double round_trip = multicasts() ? 1940 : 1670;
     return overlapped(issuing, refills ? round_trip / (plan_.stages - 1) : 0);

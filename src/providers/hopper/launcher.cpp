@@ -130,8 +130,9 @@ class Launcher final : public Kernel {
     const auto streams = [&](std::int64_t other_patches, const OperandSource& other) {
       return other_patches == 1 && p.k / 4 >= other.lines;
     };
-    describe_operand(plan_.x, tiling.x_patches, streams(tiling.y_patches, p.y), p.k, p.x, p.x_map);
-    describe_operand(plan_.y, tiling.y_patches, streams(tiling.x_patches, p.x), p.k, p.y, p.y_map);
+    describe_operand(plan_.x, tiling.x_patches, streams(tiling.y_patches, p.y), p.k, p.x, p.input_maps);
+    describe_operand(plan_.y, tiling.y_patches, streams(tiling.x_patches, p.x), p.k, p.y,
+                     p.input_maps + plan_.x.phases);
     if (plan_.persistent && plan_.wide_store) {
       const int bytes = plan_.output_bytes;
       encode_map({call.d, bytes, gemm_.n, m, gemm_.batch, gemm_.ldd * bytes, gemm_.stride_d * bytes},
@@ -158,14 +159,20 @@ class Launcher final : public Kernel {
   }
 
   void describe_operand(const OperandTile& tile, std::int64_t patches, bool streams, std::int64_t k,
-                        OperandSource& source, TensorMap& map) const {
+                        OperandSource& source, TensorMap* maps) const {
     source.patches = divisor(patches);
     source.streamed = streams && (gemm_.batch == 1 || source.batch_bytes != 0) ? 1 : 0;
     if (tile.by_threads) return;
     const std::int64_t lines = std::int64_t{source.lines} * tile.halves;
-    encode_map({source.address, plan_.input_bytes, tile.k_major ? k : lines, tile.k_major ? lines : k,
-                gemm_.batch, source.row_bytes, source.batch_bytes},
-               kRowBytes, tile.box_rows(), map);
+    for (int phase = 0; phase < tile.phases; ++phase) {
+      const unsigned char* first = source.address + phase * source.row_bytes;
+      const auto lead_bytes = static_cast<int>(reinterpret_cast<std::uintptr_t>(first) % 16);
+      encode_map(
+          {first - lead_bytes, plan_.input_bytes, tile.k_major ? lead_bytes / plan_.input_bytes + k : lines,
+           tile.k_major ? ceil_div(lines - phase, tile.phases) : k, gemm_.batch,
+           source.row_bytes * tile.phases, source.batch_bytes},
+          kRowBytes, tile.box_rows(), maps[phase]);
+    }
   }
 
   GemmSpec gemm_;

@@ -14,11 +14,9 @@ constexpr double kPrefetchBytes = 3e6;  // What memory delivers in the pause bet
 
 /// Sets how much of the inputs the whole grid fetches while the previous kernel ends.
 Config with_prefetch(const Spec& spec, Config config, const Target& target) {
-  const Blueprint plan = blueprint_of(spec, config);
-  const Tiling tiling(*spec.gemm(), plan, spec.size());
-  const std::int64_t blocks = tiling.patches * plan.cluster() * config.slices;
-  const std::int64_t runs = ceil_div(tiling.steps, std::int64_t{config.split} * config.slices) * config.depth;
-  const std::int64_t waves = ceil_div(blocks, std::int64_t{target.sm_count} * config.resident);
+  const Grid grid(spec, config);
+  const std::int64_t runs = grid.steps * config.depth;
+  const std::int64_t waves = ceil_div(grid.blocks, std::int64_t{target.sm_count} * config.resident);
   const double wanted = kPrefetchBytes / spec.traffic_bytes() * static_cast<double>(runs * waves);
   config.prefetch = static_cast<int>(std::clamp<std::int64_t>(std::llround(wanted), 1, runs));
   return config;
@@ -26,17 +24,19 @@ Config with_prefetch(const Spec& spec, Config config, const Target& target) {
 
 class SpaceBuilder {
  public:
-  SpaceBuilder(const Spec& spec, const Target& target) : spec_(spec), gemm_(*spec.gemm()), target_(target) {}
+  SpaceBuilder(const Spec& spec, const Target& target, int phases_m, int phases_n)
+      : spec_(spec), gemm_(*spec.gemm()), target_(target), phases_m_(phases_m), phases_n_(phases_n) {}
 
   std::vector<Config> build() && {
     add_skinny();
-    add_persistent();
+    if (phases_n_ == 1) add_persistent();
     return std::move(configs_);
   }
 
  private:
-  /// The largest m of the bucket, so that a tile that covers m at all covers it throughout.
-  std::int64_t rows() const { return gemm_.m_at(spec_.bucket().last); }
+  /// Of a phase, at the largest m of the bucket, so that a tile that covers m at all covers it throughout.
+  std::int64_t rows() const { return ceil_div(gemm_.m_at(spec_.bucket().last), phases_m_); }
+  std::int64_t columns() const { return ceil_div(gemm_.n, phases_n_); }
 
   /// Those of `sizes` below `extent`, and the least multiple of `unit` that covers it if that is no larger.
   static std::set<int> tile_sizes(std::initializer_list<int> sizes, std::int64_t extent, int unit) {
@@ -47,11 +47,15 @@ class SpaceBuilder {
   }
 
   void add_skinny() {
-    for (const int n : tile_sizes({16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 192, 256}, gemm_.n,
+    for (const int n : tile_sizes({16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 192, 256}, columns(),
                                   gemm_.b_row_major() ? kBlockLines : 8)) {
       for (const int m : tile_sizes({32, 48, 64, 80, 96, 112, 128, 144, 160, 192, 224, 256}, rows(), 8)) {
         const int blocks = parts(n, kBlockLines);
-        add_splits({.m = m, .n = n, .consumers = blocks == 4 ? 2 : blocks});
+        add_splits({.m = m,
+                    .n = n,
+                    .consumers = blocks == 4 ? 2 : blocks,
+                    .phases_m = phases_m_,
+                    .phases_n = phases_n_});
       }
     }
   }
@@ -68,12 +72,17 @@ class SpaceBuilder {
   void add_persistent() {
     for (const int m : tile_sizes({64, 128, 192, 256}, rows(),
                                   rows() < kBlockLines && gemm_.a_row_major() ? 8 : kBlockLines)) {
-      for (const int n :
-           tile_sizes({32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256}, gemm_.n, 16)) {
+      for (const int n : tile_sizes({32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256},
+                                    columns(), 16)) {
         for (const Schedule schedule : {Schedule::cooperative, Schedule::pingpong}) {
           const int consumers = schedule == Schedule::pingpong || m == 256 ? 2 : parts(m, kBlockLines);
           for (const int resident : {1, 2, 4}) {
-            add_patches({.schedule = schedule, .m = m, .n = n, .consumers = consumers, .resident = resident});
+            add_patches({.schedule = schedule,
+                         .m = m,
+                         .n = n,
+                         .consumers = consumers,
+                         .resident = resident,
+                         .phases_m = phases_m_});
           }
         }
       }
@@ -84,7 +93,7 @@ class SpaceBuilder {
     constexpr int kLargestCluster = 8;  // Larger ones leave too many SMs empty.
     for (const int along_m : {1, 2, 4}) {
       for (const int along_n : {1, 2, 4}) {
-        if (along_m > ceil_div(rows(), config.m) || along_n > ceil_div(gemm_.n, config.n)) continue;
+        if (along_m > ceil_div(rows(), config.m) || along_n > ceil_div(columns(), config.n)) continue;
         if (along_m * along_n > 1 && along_m * along_n * config.split > kLargestCluster) continue;
         config.cluster_m = along_m;
         config.cluster_n = along_n;
@@ -140,13 +149,19 @@ class SpaceBuilder {
   const Spec& spec_;
   const GemmSpec& gemm_;
   const Target& target_;
+  int phases_m_, phases_n_;
   std::vector<Config> configs_;
 };
 
 }  // namespace
 
 std::vector<Config> search_space(const Spec& spec, const Target& target) {
-  return SpaceBuilder(spec, target).build();
+  std::vector<Config> configs;
+  const GemmSpec& gemm = *spec.gemm();
+  for (const auto& [m, n] :
+       std::set<std::pair<int, int>>{{1, 1}, {phases_of_a(gemm), 1}, {1, phases_of_b(gemm)}})
+    std::ranges::copy(SpaceBuilder(spec, target, m, n).build(), std::back_inserter(configs));
+  return configs;
 }
 
 }  // namespace tilewright::hopper

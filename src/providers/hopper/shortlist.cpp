@@ -22,7 +22,8 @@ std::size_t kernels_for(Effort effort, bool loads_by_threads) {
 
 auto tile_of(const Config& config) { return std::tuple(config.m, config.n); }
 auto arrangement_of(const Config& config) {
-  return std::tuple(config.schedule, config.split, config.slices > 1, config.cluster_m, config.cluster_n);
+  return std::tuple(config.schedule, config.split, config.slices > 1, config.cluster_m, config.cluster_n,
+                    config.phases_m, config.phases_n);
 }
 
 /// The model errs alike on like configs, so each choice counts against those that resemble it.

@@ -9,8 +9,9 @@ namespace {
 
 std::string spell(const OperandTile& tile) {
   return fmt::format(
-      "{{.lines = {}, .halves = {}, .k_major = {}, .by_threads = {}, .sharers = {}, .instructions = {}}}",
-      tile.lines, tile.halves, tile.k_major, tile.by_threads, tile.sharers, tile.instructions);
+      "{{.lines = {}, .halves = {}, .k_major = {}, .by_threads = {}, .phases = {}, .sharers = {}, "
+      ".instructions = {}}}",
+      tile.lines, tile.halves, tile.k_major, tile.by_threads, tile.phases, tile.sharers, tile.instructions);
 }
 
 std::string define_plan(const Blueprint& plan) {
@@ -33,8 +34,9 @@ std::string define_plan(const Blueprint& plan) {
   add("wide_store", plan.wide_store);
   add("resident", plan.resident);
   return fmt::format(
-      "#include \"hopper/blueprint.h\"\nconstexpr tilewright::hopper::Blueprint kPlan = {{\n{}}};\n{}",
-      fields, plan.sliced ? "#define TW_SLICED\n" : "");
+      "#define TW_INPUT_MAPS {}\n#include \"hopper/blueprint.h\"\nconstexpr tilewright::hopper::Blueprint "
+      "kPlan = {{\n{}}};\n{}",
+      plan.x.phases + plan.y.phases, fields, plan.sliced ? "#define TW_SLICED\n" : "");
 }
 
 /// Inline assembly cannot loop over its operands, so the one instruction that a kernel needs is spelled here.

@@ -84,6 +84,7 @@ TEST(CompositeLayout, RefusesRecipesThatWouldBeWrong) {
   EXPECT_FALSE(lay_out(spec, {.copy_a = true, .copy_b = true, .inputs = DType::f16}));  // Narrows.
   EXPECT_FALSE(lay_out(spec, {.copy_a = true, .inputs = DType::f32}));                  // B is not cast.
   EXPECT_FALSE(lay_out(spec, {.copy_a = true, .extend = true}));                        // B is too short.
+  EXPECT_FALSE(lay_out(spec, {.transpose_b = true}));                                   // B is not copied.
   EXPECT_FALSE(lay_out(spec, {.product = DType::bf16, .in_place = true}));              // D may be c.
 }
 
@@ -263,6 +264,17 @@ TEST_P(CompositeExtension, FillsKWithZerosAndDropsSpareOutputs) {
 INSTANTIATE_TEST_SUITE_P(Layouts, CompositeExtension,
                          testing::Values(Layout::RR, Layout::RC, Layout::CR, Layout::CC),
                          [](const auto& test) { return std::string(to_string(test.param)); });
+
+TEST(Composite, TransposesBAsItCopiesIt) {
+  SKIP_UNLESS_LIBRARY();
+  for (const Gemm& gemm : {Gemm{.m = 70, .n = 12, .k = 7, .dtype = DType::f32, .ldb = 9},
+                           Gemm{.m = 70, .n = 1, .k = 7, .dtype = DType::f32, .batch = 3}}) {
+    const Spec spec(gemm);
+    const std::string name = first_name(spec, {aligning_one_input(*spec.gemm())});
+    EXPECT_THAT(name, StartsWith("composite:copy_b+transpose_b{"));
+    expect_right(spec, name);
+  }
+}
 
 TEST(Composite, ExtendsAGatedBatchWithABroadcastMatrix) {
   SKIP_UNLESS_LIBRARY();

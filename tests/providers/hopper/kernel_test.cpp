@@ -29,6 +29,7 @@ TEST_P(HopperSweep, MatchesF64AndPassesTheChecker) {
   SCOPED_TRACE(to_line({spec.problem()}) + "\t" + config.name());
   const auto kernel = provider_->load(spec, config.name(), test::compile_once);
   EXPECT_EQ(test::HostProblem(spec, GetParam()).run(*kernel), "");
+  EXPECT_EQ(test::HostProblem(spec.resized(spec.bucket().first), GetParam()).run(*kernel), "");
   EXPECT_EQ(
       Workbench(platform_, spec, kernel->workspace_bytes(), test::compile_once).check(*kernel).value_or(""),
       "");

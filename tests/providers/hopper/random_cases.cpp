@@ -90,6 +90,11 @@ bool is_of_kind(const Config& config, const Blueprint& plan, int kind) {
     case 13: return !skinny && plan.x.lines < kBlockLines;
     case 14: return plan.x.instructions < 4;
     case 15: return !skinny && plan.loads_by_threads();
+    case 16: return skinny && config.phases_m > 1;
+    case 17: return config.phases_n > 1;
+    case 18: return !skinny && config.phases_m > 1;
+    case 19: return plan.phases() > 1 && plan.patch_tiles() > 1;
+    case 20: return !skinny && !plan.wide_store && plan.phases() == 1;
     default: return !skinny && config.resident > 1;
   }
 }
