@@ -6,9 +6,10 @@
 // X is A in a persistent kernel. In a skinny one it is B, so that m can be as small as 8.
 // A *line* is a row of A or a column of B.
 //
-// Unaligned lines start at the same place within 16 bytes again every 2, 4 or 8 lines: those are in one
-// *phase*. If a tile takes its lines from one phase, TMA can load them from the aligned address before each.
-// The tile's k then starts that many elements before 0, in both operands.
+// Unaligned rows start at the same place within 16 bytes again every 2, 4 or 8 rows: those are in one
+// *phase*. If a tile takes its lines from one phase, TMA can move them from the aligned address before each.
+// The tile then starts a few elements before 0, which are its *lead*: along k for an unaligned A or B, and
+// along n for D.
 
 #ifdef __CUDACC__
 #define TW_CONSTEXPR __device__ constexpr
@@ -31,8 +32,8 @@ constexpr int kOperandSlots = 16;
 constexpr int kMaxPhases = 8;
 
 // A kernel declares only the tensor maps that it has, since a launch copies all its parameters.
-#ifndef TW_INPUT_MAPS
-#define TW_INPUT_MAPS (kMaxPhases + 1)
+#ifndef TW_MAPS
+#define TW_MAPS (2 * kMaxPhases + 1)
 #endif
 
 TW_CONSTEXPR int parts(int value, int part) { return (value + part - 1) / part; }
@@ -69,19 +70,22 @@ struct Blueprint {
   int input_bytes, output_bytes;  // An element.
   int consumers;                  // Warpgroups.
   int stages;
-  int depth;        // 128-byte runs of k, a stage.
-  int splits;       // Blocks of a cluster that share a tile's k.
-  bool sliced;      // Several clusters share a tile's k, and a second kernel sums their results.
-  bool promotes;    // Sums move from the FP8 accumulator into f32 after each run of k.
-  bool wide_store;  // D is aligned for wide stores: by TMA if persistent, else of four 16-bit elements.
-  int resident;     // Blocks that must fit on an SM.
+  int depth;              // 128-byte runs of k, a stage.
+  int splits;             // Blocks of a cluster that share a tile's k.
+  bool sliced;            // Several clusters share a tile's k, and a second kernel sums their results.
+  bool promotes;          // Sums move from the FP8 accumulator into f32 after each run of k.
+  bool wide_store;        // D is aligned for wide stores: by TMA if persistent, else of four 16-bit elements.
+  bool ragged_rows;       // D's rows start or end inside 16 bytes.
+  bool k_leads, n_leads;  // Tiles have a lead along that axis.
+  int resident;           // Blocks that must fit on an SM.
 
   TW_CONSTEXPR bool swapped() const { return !persistent; }
   TW_CONSTEXPR int run_k() const { return kRowBytes / input_bytes; }
   TW_CONSTEXPR int step_k() const { return depth * run_k(); }
   TW_CONSTEXPR int phases() const { return x.phases * y.phases; }
-  /// The most elements by which a tile's k starts before 0.
-  TW_CONSTEXPR int most_lead() const { return phases() > 1 ? 16 / input_bytes - 1 : 0; }
+  TW_CONSTEXPR int most_k_lead() const { return k_leads ? 16 / input_bytes - 1 : 0; }
+  TW_CONSTEXPR int most_n_lead() const { return n_leads ? 16 / output_bytes - 1 : 0; }
+  TW_CONSTEXPR int d_maps() const { return persistent && wide_store ? x.phases : 0; }
   TW_CONSTEXPR int products() const { return x.halves * y.halves; }
   TW_CONSTEXPR int instruction_n() const { return y.lines * y.halves; }
   TW_CONSTEXPR int consumers_a_tile() const { return pingpong ? 1 : consumers; }
@@ -181,8 +185,7 @@ struct Parameters {
   Divisor group, last_group, patches_a_group, patches_a_batch;
   int prefetch_runs;  // Of k, fetched into L2 while the previous kernel still runs.
   OperandSlot operands[kOperandSlots];
-  TensorMap d_map;
-  TensorMap input_maps[TW_INPUT_MAPS];  // X's and then Y's, one a phase.
+  TensorMap maps[TW_MAPS];  // One a phase: of X, of Y, and of D if TMA stores it.
 };
 
 }  // namespace tilewright::hopper

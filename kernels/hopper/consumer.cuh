@@ -63,7 +63,7 @@ class Consumer {
   /// Sums the work's stages, at least one. Calls `issued` once the last of them is on its way.
   template <class Callback>
   __device__ void accumulate(const Parameters& p, const Work& work, Callback issued) {
-    if (work.first_step == 0 && work.lead_bytes(p) > 0) clear_lead(work.lead_bytes(p));
+    if (work.first_step == 0 && work.k_lead_bytes(p) > 0) clear_lead(work.k_lead_bytes(p));
 #pragma unroll
     for (int i = 0; i < kSets * kRegisters; ++i) sums_[i / kRegisters][i % kRegisters] = 0;
     if constexpr (kPlan.promotes) {

@@ -64,7 +64,6 @@ template <int kBytes>
 using Word = typename WordOf<kBytes>::Type;
 
 enum class Extent { vector, matrix };
-enum class Cache { l1, l2 };
 
 template <int kIndex, int kType, i64 kBatchStride, i64 kRowStride, i64 kColumnStride, bool kPairs, int kGuard>
 struct ArrayOperand {
@@ -75,9 +74,10 @@ struct ArrayOperand {
     return kGuard < 0 || p.operands[max(kGuard, 0)].scalar != 0;
   }
 
-  /// Places outside D read its last row or column, and an unread array reads a stand-in that the host gives.
-  /// So there are no branches, and a thread's loads are all in flight together.
+  /// Places outside D read its nearest row or column, and an unread array reads a stand-in that the host
+  /// gives. So there are no branches, and a thread's loads are all in flight together.
   static __device__ i64 index(const Parameters& p, Position at, int width) {
+    if constexpr (kPlan.n_leads) at.column = max(at.column, 0);
     const i64 offset = at.batch * kBatchStride + min(at.row, rows_of_d(p) - 1) * kRowStride +
                        min(at.column, columns_of_d(p) - width) * kColumnStride;
     return is_read(p) ? offset : 0;
@@ -95,43 +95,42 @@ struct ArrayOperand {
     return is_read(p) ? value : 0;
   }
 
-  /// Brings a window of D's shape into a cache, spread over `kThreads` threads.
-  template <Cache kCache, int kRows, int kColumns, int kThreads>
+  /// Brings a window of D's shape into L1, with its sectors spread over `kThreads` threads.
+  template <int kRows, int kColumns, int kThreads>
   static __device__ void warm(const Parameters& p, Position corner) {
-    constexpr int kFetched = (kCache == Cache::l1 ? kSectorBytes : kCacheLineBytes) / kBytes;
-    constexpr int kRowStep = kRowStride == 0 ? kRows : kRowStride == 1 ? kFetched : 1;
-    constexpr int kColumnStep = kColumnStride == 0 ? kColumns : kColumnStride == 1 ? kFetched : 1;
+    constexpr int kSector = kSectorBytes / kBytes;
+    constexpr int kRowStep = kRowStride == 0 ? kRows : kRowStride == 1 ? kSector : 1;
+    constexpr int kColumnStep = kColumnStride == 0 ? kColumns : kColumnStride == 1 ? kSector : 1;
     constexpr int kAcross = parts(kColumns, kColumnStep), kCount = parts(kRows, kRowStep) * kAcross;
     for (int i = threadIdx.x % kThreads; i < kCount; i += kThreads) {
       const Position at{corner.batch, corner.row + i / kAcross * kRowStep * kRowSpacing,
                         corner.column + i % kAcross * kColumnStep * kColumnSpacing};
-      const u8* address = p.operands[kIndex].array + index(p, at, 1) * kBytes;
-      kCache == Cache::l1 ? warm_sector(address, sink()) : prefetch_line(address);
+      warm_sector(p.operands[kIndex].array + index(p, at, 1) * kBytes, sink());
     }
   }
 };
 
-/// Brings a window of the epilogue's vectors or matrices into a cache. This reads, so the previous kernel
+/// Brings a window of the epilogue's vectors or matrices into L1. This reads, so the previous kernel
 /// must have finished.
-template <Extent kExtent, Cache kCache, int kRows, int kColumns, int kThreads>
+template <Extent kExtent, int kRows, int kColumns, int kThreads>
 TW_FUNCTION void warm_operands(const Parameters& p, Position corner) {
 #define TW_SCALAR(index)
 #define TW_ARRAY(...)                                          \
   if constexpr (ArrayOperand<__VA_ARGS__>::kExtent == kExtent) \
-    ArrayOperand<__VA_ARGS__>::warm<kCache, kRows, kColumns, kThreads>(p, corner);
+    ArrayOperand<__VA_ARGS__>::warm<kRows, kColumns, kThreads>(p, corner);
   TW_OPERANDS(TW_SCALAR, TW_ARRAY)
 #undef TW_SCALAR
 #undef TW_ARRAY
 }
 
 /// Called by the consumers that share the tile.
-template <Extent kExtent, Cache kCache = Cache::l1>
+template <Extent kExtent>
 TW_FUNCTION void warm_tile(const Parameters& p, const Work& work) {
   constexpr int kThreads = kPlan.consumers_a_tile() * kGroupThreads;
   if constexpr (kSwapped) {
-    warm_operands<kExtent, kCache, kYLines, kXLines, kThreads>(p, {work.batch, work.y, work.x});
+    warm_operands<kExtent, kYLines, kXLines, kThreads>(p, {work.batch, work.y, work.x});
   } else {
-    warm_operands<kExtent, kCache, kXLines, kYLines, kThreads>(p, {work.batch, work.x, work.y});
+    warm_operands<kExtent, kXLines, kYLines, kThreads>(p, {work.batch, work.x, work.y});
   }
 }
 

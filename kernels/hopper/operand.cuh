@@ -22,8 +22,8 @@ class Operand {
         line_(kIsX ? work.x : work.y),
         batch_(source_.batch_bytes != 0 ? work.batch : 0),
         k_(p.k),
-        lead_(work.lead_bytes(p) / kElementBytes),
-        map_(p.input_maps[(kIsX ? 0 : kXPhases) + (u32)line_ % kSpacing]) {}
+        lead_(work.k_lead_bytes(p) / kElementBytes),
+        map_(p.maps[(kIsX ? 0 : kXPhases) + (u32)line_ % kSpacing]) {}
 
   /// The part of a panel that this block loads.
   __device__ Box box_of(int run, int panel) const {
@@ -39,7 +39,7 @@ class Operand {
     return kSpacing > 1 ? Box{box.column + lead_, (int)((u32)box.row / kSpacing), box.batch} : box;
   }
 
-  /// The box, moved on to k = 0 if it starts before that.
+  /// The box, moved past any lead.
   static __device__ Box from_zero(Box box) {
     return kPhases > 1 ? Box{max(box.column, 0), max(box.row, 0), box.batch} : box;
   }

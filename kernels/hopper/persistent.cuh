@@ -12,8 +12,10 @@ TW_FUNCTION Work work_of(const Parameters& p, u32 patch) {
   const auto [group, in_group] = divide(in_batch, p.patches_a_group);
   const bool is_whole = (group + 1) * p.group.value <= p.x.patches.value;
   const auto [y, x] = divide(in_group, is_whole ? p.group : p.last_group);
-  return Work::in_patch(Seat::own(), batch, group * p.group.value + x,
-                        group % 2 == 0 ? y : p.y.patches.value - 1 - y, 0, p.steps);
+  Work work = Work::in_patch(Seat::own(), batch, group * p.group.value + x,
+                             group % 2 == 0 ? y : p.y.patches.value - 1 - y, 0, p.steps);
+  work.y -= work.n_lead(p);
+  return work;
 }
 
 TW_FUNCTION void produce(const Parameters& p, u32 first_patch, u32 patch_stride) {
@@ -42,7 +44,6 @@ TW_FUNCTION void consume(const Parameters& p, u32 first_patch, u32 patch_stride)
     const Work work = work_of(p, patch);
     warm_tile<Extent::vector>(p, work);
     WarpStore::warm_from(0, p, work, consumer);
-    warm_tile<Extent::matrix, Cache::l2>(p, work);
     if constexpr (kPingpong) wait(spare_barrier(group), turn_parity);
     consumer.accumulate(p, work, [&] {
       if (kPingpong && lane_index() == 0) arrive(spare_barrier(group ^ 1));

@@ -133,8 +133,7 @@ class Producer {
         if constexpr (Operand<false>::kByThreads) prefetch_runs<kGroupThreads>(y, ahead, end);
       }
     }
-    if constexpr (Operand<true>::kByThreads) copy_runs(x, run, cursor_.offset());
-    if constexpr (Operand<false>::kByThreads) copy_runs(y, run, cursor_.offset());
+    copy_runs(x, y, run, shared_memory + cursor_.offset());
     publish_shared_writes();
     __syncwarp();
     if (lane_index() == 0) arrive(cursor_.filled());

@@ -125,9 +125,9 @@ TW_FUNCTION void arrive_expecting(u32 barrier, u32 bytes) {
 TW_FUNCTION void wait(u32 barrier, u32 parity) { TW_WAIT_FOR_PHASE(""); }
 TW_FUNCTION void wait_for_cluster_data(u32 barrier, u32 parity) { TW_WAIT_FOR_PHASE(".acquire.cluster"); }
 
-// Caches.
+// L1.
 
-constexpr int kSectorBytes = 32, kCacheLineBytes = 128;
+constexpr int kSectorBytes = 32;
 
 /// Brings a sector into L1, which `prefetch` cannot, by copying a word of it to a place that nobody reads.
 TW_FUNCTION void warm_sector(const void* address, u32 sink) {

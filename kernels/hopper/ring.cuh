@@ -131,10 +131,18 @@ struct Work {
 
   __device__ u32 phase() const { return (u32)x % kXPhases + (u32)y % kYPhases; }
 
-  /// How far before 0 the tile's k starts.
-  __device__ int lead_bytes(const Parameters& p) const {
+  __device__ int k_lead_bytes(const Parameters& p) const {
     const OperandSource& phased = kXPhases > 1 ? p.x : p.y;
-    return kPhases > 1 ? ((u32)(u64)phased.address + phase() * (u32)phased.row_bytes) % 16 : 0;
+    return kPlan.k_leads ? lead_bytes(phased.address, phased.row_bytes) : 0;
+  }
+
+  /// In elements.
+  __device__ int n_lead(const Parameters& p) const {
+    return kPlan.n_leads ? lead_bytes(p.d, p.ldd * kPlan.output_bytes) / kPlan.output_bytes : 0;
+  }
+
+  __device__ u32 lead_bytes(const u8* matrix, u32 row_bytes) const {
+    return ((u32)(u64)matrix + phase() * row_bytes) % 16;
   }
 };
 

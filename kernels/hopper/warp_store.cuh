@@ -17,8 +17,7 @@ class WarpStore {
 #pragma unroll
     for (u32 chunk = first; chunk < first + kWarmChunks; ++chunk) {
       if (chunk < kChunks)
-        warm_operands<Extent::matrix, Cache::l1, 16, kChunkColumns, 32>(
-            p, corner_of_chunk(work, consumer, chunk));
+        warm_operands<Extent::matrix, 16, kChunkColumns, 32>(p, corner_of_chunk(work, consumer, chunk));
     }
   }
 
@@ -51,6 +50,7 @@ class WarpStore {
   static constexpr int kWidth = kPlan.chunk_row_bytes(), kChunkBytes = 16 * kWidth;
   static constexpr int kBoundary = smaller(kWidth, kSectorBytes);
   static constexpr int kChunkColumns = 8 * kChunkGroups;
+  static constexpr int kFirstMap = kXPhases + kYPhases;
   static constexpr int kBufferOffset = kPlan.buffer_offset();
 
   static constexpr int kChunks = kBlocks * kChunksABlock;
@@ -60,6 +60,14 @@ class WarpStore {
   static __device__ Position corner_of_chunk(const Work& work, const Consumer& consumer, u32 chunk) {
     return {work.batch, work.x + consumer.first_line(chunk / kChunksABlock) * kXPhases,
             work.y + (int)(chunk % kChunksABlock) * kChunkColumns};
+  }
+
+  /// A box would run over a tile's last, short chunk into the next tile. And TMA moves whole granules, so it
+  /// would run over the ends of a ragged row.
+  static __device__ bool fits_box(const Parameters& p, const Work& work, Position corner) {
+    const int end = corner.column + kChunkColumns;
+    return (kYLines % kChunkColumns == 0 || end <= work.y + kYLines) &&
+           (!kPlan.ragged_rows || (corner.column >= 0 && end <= p.y.lines));
   }
 
   __device__ void store_chunk(const Parameters& p, const Work& work, Position corner,
@@ -75,12 +83,11 @@ class WarpStore {
       *(OutputPair*)(buffer + (first ^ i / 2 * 8 * kOutputBytes) + i % 2 * 8 * kWidth) =
           outputs[i / 2].pairs[i % 2];
     }
-    // A box would run over a tile's last, short chunk into the next tile.
-    if (kByTma && (kYLines % kChunkColumns == 0 || corner.column + kChunkColumns <= work.y + kYLines)) {
+    if (kByTma && fits_box(p, work, corner)) {
       publish_shared_writes();
       __syncwarp();
-      if (lane_index() == 0)
-        store_box(p.d_map, {corner.column, corner.row, corner.batch}, shared_address(buffer));
+      const Box box{corner.column + work.n_lead(p), (int)((u32)corner.row / kXPhases), corner.batch};
+      if (lane_index() == 0) store_box(p.maps[kFirstMap + work.phase()], box, shared_address(buffer));
     } else {
       __syncwarp();
       copy_out(p, work, corner);
@@ -109,17 +116,17 @@ class WarpStore {
            swizzled(row * kWidth + (byte & (kWidth - 1)), kWidth);
   }
 
-  /// Memory is slow to take parts of sectors. So each row is stored up to a boundary in D, and what is left
-  /// goes with the next chunk.
+  /// Each row is stored in whole sectors, and what is left of it goes with the next chunk.
   __device__ void copy_out(const Parameters& p, const Work& work, Position corner) const {
     const Rows rows{p.d + index_in_d(p, corner) * kOutputBytes, (i64)p.ldd * kXPhases * kOutputBytes,
-                    min(parts(p.x.lines - corner.row, kXPhases), 16), (work.y - corner.column) * kOutputBytes,
+                    min(parts(p.x.lines - corner.row, kXPhases), 16),
+                    (max(work.y, 0) - corner.column) * kOutputBytes,
                     (min(work.y + kYLines, p.y.lines) - corner.column) * kOutputBytes};
     copy_granules<kWidth>(rows, 0);
-    if constexpr (!kByTma) {
-      if (rows.first == 0) copy_part_granules(rows, 0);
+    if constexpr (kPlan.ragged_rows) {
+      if (rows.first >= 0) copy_part_granules(rows, rows.first);
       if (rows.end > kWidth) return;
-      copy_granules<kBoundary>(rows, kWidth);
+      if constexpr (!kByTma) copy_granules<kBoundary>(rows, kWidth);
       copy_part_granules(rows, rows.end - 1);
     }
   }

@@ -51,7 +51,8 @@ bool suits_tma(const Tensor& tensor, bool row_major, const Terms& terms) {
          tensor.strides[0] * size_of(tensor.dtype) < kStrideLimit;
 }
 
-/// For an operand in which k is adjacent. Every matrix of a batch must have the same phases.
+/// The fewest phases in which TMA can move an array, or 1 if there is no need or no way. Every matrix of a
+/// batch must have the same ones.
 int phases_of(const Tensor& tensor, bool row_major, const Terms& terms) {
   if (suits_tma(tensor, row_major, terms)) return 1;
   Tensor phase = tensor;
@@ -59,6 +60,11 @@ int phases_of(const Tensor& tensor, bool row_major, const Terms& terms) {
   const int phases = std::max<int>(2, 16 / std::gcd<std::int64_t>(16, leading * size_of(tensor.dtype)));
   leading *= phases;
   return phases <= kMaxPhases && suits_tma(phase, row_major, Terms()) ? phases : 1;
+}
+
+/// A lead along n moves B's boxes too, and only those of a column-major B can start at any column.
+int phases_of_d(const Spec& spec) {
+  return spec.gemm()->b_row_major() ? 1 : phases_of(spec.output(), true, spec.terms());
 }
 
 /// The registers that a consumer thread gets.
@@ -77,7 +83,7 @@ std::string_view tile_objection(const Blueprint& plan, std::int64_t most_rows) {
   if (plan.instruction_n() > 256) return "its tile is wider than an instruction";
   const int whole = plan.blocks() * plan.consumers_a_tile() * kBlockLines;
   // A persistent kernel stores all that its consumers hold, so their spare lines must lie outside D.
-  const bool spares_lines = plan.x.k_major && (!plan.persistent || plan.x.lines >= most_rows);
+  const bool spares_lines = plan.x.k_major && (!plan.persistent || plan.x.span() >= most_rows);
   if (whole - plan.x.lines >= (spares_lines ? kBlockLines : 1)) return "its consumers do not divide its tile";
   if (plan.y.halves == 2 && !plan.y.k_major && plan.y.lines % kPanelLines != 0)
     return "gate and up do not fill their panels";
@@ -95,18 +101,16 @@ std::string_view schedule_objection(const Config& config, const Blueprint& plan)
   return plan.y.lines * plan.output_bytes % 16 != 0 ? "its tile's rows are not whole 16-byte granules" : "";
 }
 
-std::string_view phase_objection(const Spec& spec, const Config& config) {
-  const GemmSpec& gemm = *spec.gemm();
-  if (config.phases_m > 1 && config.phases_n > 1) return "only one operand can be in phases";
-  if (config.phases_n > 1 && config.schedule != Schedule::skinny)
-    return "only skinny kernels take B in phases";
-  const auto fits = [](int phases, int needed, std::int64_t lines) {
-    return phases == 1 || (phases == needed && lines >= phases);
-  };
-  return fits(config.phases_m, phases_of_a(gemm), gemm.m_at(spec.bucket().first)) &&
-                 fits(config.phases_n, phases_of_b(gemm), gemm.n)
-             ? ""
-             : "its phases are not the operand's";
+std::string_view phase_objection(const Spec& spec, const Config& config, const Blueprint& plan) {
+  if (plan.phases() == 1) return {};
+  const bool along_m = config.phases_m > 1;
+  if (along_m && config.phases_n > 1) return "only one operand can be in phases";
+  if (!along_m && plan.persistent) return "only skinny kernels take B in phases";
+  if (!plan.k_leads && !plan.n_leads) return "it has no use for phases";
+  if (plan.phases() != (along_m ? phases_along_m(spec) : phases_along_n(spec)))
+    return "its phases are not the problem's";
+  const std::int64_t lines = along_m ? spec.gemm()->m_at(spec.bucket().first) : spec.gemm()->n;
+  return lines < plan.phases() ? "one of its phases would be empty" : "";
 }
 
 /// Along one operand's lines. `other` is shared by a patch's tiles along them.
@@ -116,11 +120,14 @@ std::int64_t patches_along(std::int64_t lines, const OperandTile& tile, const Op
 
 }  // namespace
 
-int phases_of_a(const GemmSpec& gemm) {
-  return gemm.a_row_major() ? phases_of(gemm.a(), true, gemm.terms) : 1;
+int phases_along_m(const Spec& spec) {
+  const GemmSpec& gemm = *spec.gemm();
+  if (!gemm.a_row_major()) return 1;
+  return suits_tma(gemm.a(), true, gemm.terms) ? phases_of_d(spec) : phases_of(gemm.a(), true, gemm.terms);
 }
 
-int phases_of_b(const GemmSpec& gemm) {
+int phases_along_n(const Spec& spec) {
+  const GemmSpec& gemm = *spec.gemm();
   // A column of `up` need not be in the phase of its `gate`.
   return gemm.gated() || gemm.b_row_major() ? 1 : phases_of(gemm.b(), false, gemm.terms);
 }
@@ -166,18 +173,18 @@ bool supports(const Spec& spec) {
 
 Blueprint blueprint_of(const Spec& spec, const Config& config) {
   const GemmSpec& gemm = *spec.gemm();
-  const bool phased = config.phases_m * config.phases_n > 1;
-  const std::int64_t k_bytes = gemm.k_at(spec.bucket().last) * size_of(gemm.a_type) + (phased ? 15 : 0);
+  const bool a_aligned = suits_tma(gemm.a(), gemm.a_row_major(), gemm.terms);
+  const bool k_leads = config.phases_n > 1 || (config.phases_m > 1 && !a_aligned);
+  const std::int64_t k_bytes = gemm.k_at(spec.bucket().last) * size_of(gemm.a_type) + (k_leads ? 15 : 0);
   const auto instructions = static_cast<int>(ceil_div(std::min<std::int64_t>(k_bytes, kRowBytes), 32));
-  // Beside an operand in phases, k starts anywhere. But TMA must start a row on 16 bytes.
+  // With a lead, k starts anywhere. But TMA must start a row on 16 bytes.
   const auto by_threads = [&](bool aligned, bool k_major, int phases) {
-    return phases == 1 && (!aligned || (phased && k_major));
+    return phases == 1 && (!aligned || (k_leads && k_major));
   };
   const OperandTile a{.lines = config.m,
                       .halves = 1,
                       .k_major = gemm.a_row_major(),
-                      .by_threads = by_threads(suits_tma(gemm.a(), gemm.a_row_major(), gemm.terms),
-                                               gemm.a_row_major(), config.phases_m),
+                      .by_threads = by_threads(a_aligned, gemm.a_row_major(), config.phases_m),
                       .phases = config.phases_m,
                       .sharers = config.cluster_n,
                       .instructions = instructions};
@@ -194,8 +201,9 @@ Blueprint blueprint_of(const Spec& spec, const Config& config) {
       .instructions = instructions};
   const bool swapped = config.schedule == Schedule::skinny;
   const Tensor d = spec.output();
-  // TMA moves 16-byte granules, so rows that end inside one are left to plain stores.
-  const bool takes_boxes = !phased && suits_tma(d, true, gemm.terms) && gemm.n * size_of(gemm.out) % 16 == 0;
+  const bool d_aligned = suits_tma(d, true, gemm.terms);
+  const int d_phases = !swapped && config.phases_m > 1 ? phases_of_d(spec) : 1;
+  const bool n_leads = d_phases > 1 && config.phases_m % d_phases == 0;
   const bool takes_four_elements = config.phases_n == 1 && size_of(gemm.out) == 2 && gemm.n % 4 == 0 &&
                                    rows_aligned(d, true, gemm.terms.align, 8);
   return {.persistent = config.schedule != Schedule::skinny,
@@ -210,14 +218,17 @@ Blueprint blueprint_of(const Spec& spec, const Config& config) {
           .splits = config.split,
           .sliced = config.slices > 1,
           .promotes = is_fp8(gemm.a_type) && !gemm.terms.allow.fp8_fast_accumulate,
-          .wide_store = swapped ? takes_four_elements : takes_boxes,
+          .wide_store = swapped ? takes_four_elements : d_aligned || n_leads,
+          .ragged_rows = !swapped && (!d_aligned || gemm.n * size_of(gemm.out) % 16 != 0),
+          .k_leads = k_leads,
+          .n_leads = n_leads,
           .resident = config.resident};
 }
 
 std::string_view objection(const Spec& spec, const Config& config, const Target& target) {
   const GemmSpec& gemm = *spec.gemm();
   const Blueprint plan = blueprint_of(spec, config);
-  if (const std::string_view reason = phase_objection(spec, config); !reason.empty()) return reason;
+  if (const std::string_view reason = phase_objection(spec, config, plan); !reason.empty()) return reason;
   if (const std::string_view reason = schedule_objection(config, plan); !reason.empty()) return reason;
   if (const std::string_view reason = tile_objection(plan, gemm.m_at(spec.bucket().last)); !reason.empty())
     return reason;
@@ -241,9 +252,10 @@ std::string_view objection(const Spec& spec, const Config& config, const Target&
 
 Tiling::Tiling(const GemmSpec& gemm, const Blueprint& plan, std::int64_t size)
     : x_patches(patches_along(plan.swapped() ? gemm.n : gemm.m_at(size), plan.x, plan.y)),
-      y_patches(patches_along(plan.swapped() ? gemm.m_at(size) : gemm.n, plan.y, plan.x)),
+      y_patches(
+          patches_along(plan.swapped() ? gemm.m_at(size) : gemm.n + plan.most_n_lead(), plan.y, plan.x)),
       patches(gemm.batch * x_patches * y_patches),
-      steps(ceil_div(gemm.k_at(size) + plan.most_lead(), plan.step_k())) {}
+      steps(ceil_div(gemm.k_at(size) + plan.most_k_lead(), plan.step_k())) {}
 
 Grid::Grid(const Spec& spec, const Config& config) {
   const Blueprint plan = blueprint_of(spec, config);

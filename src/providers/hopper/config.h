@@ -27,7 +27,7 @@ struct Config {
   int slices = 1;     // Skinny: clusters that share a tile's k.
   int cluster_m = 1;  // Tiles of a cluster along m, which share B by multicast.
   int cluster_n = 1;  // Tiles of a cluster along n, which share A.
-  int phases_m = 1;   // Of an unaligned A: a tile's rows are this many apart, so that TMA can load them.
+  int phases_m = 1;   // A tile's rows are this many apart, so that TMA can move an unaligned A or D.
   int phases_n = 1;   // Skinny: the same for B's columns.
   // The rest are set at launch, so they need no compile of their own.
   int group = 1;     // Persistent: clusters' patches along m that are walked before moving along n.
@@ -65,9 +65,9 @@ struct Grid {
   Grid(const Spec& spec, const Config& config);
 };
 
-/// The fewest phases in which TMA can load A, or B. It is 1 if there is no need, or no way.
-int phases_of_a(const GemmSpec& gemm);
-int phases_of_b(const GemmSpec& gemm);
+/// The phases that a config may have other than 1, which TMA needs for an unaligned A or else D, and for B.
+int phases_along_m(const Spec& spec);
+int phases_along_n(const Spec& spec);
 
 inline int usable_sms(const GemmSpec& gemm, const Target& target) {
   return target.sm_count - gemm.reserve_sms;

@@ -47,6 +47,20 @@ void encode_map(const Matrices& matrices, int box_row_bytes, int box_rows, Tenso
               "describing a matrix to TMA");
 }
 
+/// One map for each phase of the rows, which starts at the aligned address before the phase's first row.
+void encode_maps(const Matrices& matrices, int box_row_bytes, int box_rows, std::span<TensorMap> maps) {
+  const std::int64_t phases = std::ssize(maps);
+  for (std::int64_t phase = 0; phase < phases; ++phase) {
+    const void* first = offset_by(matrices.address, phase * matrices.row_bytes);
+    const auto lead_bytes = static_cast<int>(reinterpret_cast<std::uintptr_t>(first) % 16);
+    encode_map(
+        {offset_by(first, -lead_bytes), matrices.element_bytes,
+         lead_bytes / matrices.element_bytes + matrices.columns, ceil_div(matrices.rows - phase, phases),
+         matrices.batch, matrices.row_bytes * phases, matrices.batch_bytes},
+        box_row_bytes, box_rows, maps[phase]);
+  }
+}
+
 /// Granlund and Montgomery's constants, with the multiplier's leading 1 left out.
 Divisor divisor(std::int64_t number) {
   const auto value = static_cast<std::uint32_t>(number);
@@ -130,13 +144,14 @@ class Launcher final : public Kernel {
     const auto streams = [&](std::int64_t other_patches, const OperandSource& other) {
       return other_patches == 1 && p.k / 4 >= other.lines;
     };
-    describe_operand(plan_.x, tiling.x_patches, streams(tiling.y_patches, p.y), p.k, p.x, p.input_maps);
+    describe_operand(plan_.x, tiling.x_patches, streams(tiling.y_patches, p.y), p.k, p.x, p.maps);
     describe_operand(plan_.y, tiling.y_patches, streams(tiling.x_patches, p.x), p.k, p.y,
-                     p.input_maps + plan_.x.phases);
-    if (plan_.persistent && plan_.wide_store) {
+                     p.maps + plan_.x.phases);
+    if (plan_.d_maps() > 0) {
       const int bytes = plan_.output_bytes;
-      encode_map({call.d, bytes, gemm_.n, m, gemm_.batch, gemm_.ldd * bytes, gemm_.stride_d * bytes},
-                 plan_.chunk_row_bytes(), 16, p.d_map);
+      encode_maps({call.d, bytes, gemm_.n, m, gemm_.batch, gemm_.ldd * bytes, gemm_.stride_d * bytes},
+                  plan_.chunk_row_bytes(), 16,
+                  std::span(p.maps).subspan(plan_.x.phases + plan_.y.phases, plan_.d_maps()));
     }
     for (std::size_t index = 0; const OperandSpec& operand : gemm_.operands) {
       if (operand.scalar) {
@@ -164,15 +179,9 @@ class Launcher final : public Kernel {
     source.streamed = streams && (gemm_.batch == 1 || source.batch_bytes != 0) ? 1 : 0;
     if (tile.by_threads) return;
     const std::int64_t lines = std::int64_t{source.lines} * tile.halves;
-    for (int phase = 0; phase < tile.phases; ++phase) {
-      const unsigned char* first = source.address + phase * source.row_bytes;
-      const auto lead_bytes = static_cast<int>(reinterpret_cast<std::uintptr_t>(first) % 16);
-      encode_map(
-          {first - lead_bytes, plan_.input_bytes, tile.k_major ? lead_bytes / plan_.input_bytes + k : lines,
-           tile.k_major ? ceil_div(lines - phase, tile.phases) : k, gemm_.batch,
-           source.row_bytes * tile.phases, source.batch_bytes},
-          kRowBytes, tile.box_rows(), maps[phase]);
-    }
+    encode_maps({source.address, plan_.input_bytes, tile.k_major ? k : lines, tile.k_major ? lines : k,
+                 gemm_.batch, source.row_bytes, source.batch_bytes},
+                kRowBytes, tile.box_rows(), {maps, maps + tile.phases});
   }
 
   GemmSpec gemm_;

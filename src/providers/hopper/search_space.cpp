@@ -157,9 +157,8 @@ class SpaceBuilder {
 
 std::vector<Config> search_space(const Spec& spec, const Target& target) {
   std::vector<Config> configs;
-  const GemmSpec& gemm = *spec.gemm();
   for (const auto& [m, n] :
-       std::set<std::pair<int, int>>{{1, 1}, {phases_of_a(gemm), 1}, {1, phases_of_b(gemm)}})
+       std::set<std::pair<int, int>>{{1, 1}, {phases_along_m(spec), 1}, {1, phases_along_n(spec)}})
     std::ranges::copy(SpaceBuilder(spec, target, m, n).build(), std::back_inserter(configs));
   return configs;
 }

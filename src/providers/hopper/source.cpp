@@ -32,11 +32,14 @@ std::string define_plan(const Blueprint& plan) {
   add("sliced", plan.sliced);
   add("promotes", plan.promotes);
   add("wide_store", plan.wide_store);
+  add("ragged_rows", plan.ragged_rows);
+  add("k_leads", plan.k_leads);
+  add("n_leads", plan.n_leads);
   add("resident", plan.resident);
   return fmt::format(
-      "#define TW_INPUT_MAPS {}\n#include \"hopper/blueprint.h\"\nconstexpr tilewright::hopper::Blueprint "
+      "#define TW_MAPS {}\n#include \"hopper/blueprint.h\"\nconstexpr tilewright::hopper::Blueprint "
       "kPlan = {{\n{}}};\n{}",
-      plan.x.phases + plan.y.phases, fields, plan.sliced ? "#define TW_SLICED\n" : "");
+      plan.x.phases + plan.y.phases + plan.d_maps(), fields, plan.sliced ? "#define TW_SLICED\n" : "");
 }
 
 /// Inline assembly cannot loop over its operands, so the one instruction that a kernel needs is spelled here.
@@ -66,7 +69,8 @@ std::string define_operands(const GemmSpec& gemm, const Blueprint& plan) {
       continue;
     }
     const std::vector<std::int64_t>& strides = operand.strides;
-    const bool pairs = !plan.swapped() && strides[2] == 1 && (strides[0] | strides[1] | gemm.n) % 2 == 0 &&
+    const bool pairs = !plan.swapped() && !plan.n_leads && strides[2] == 1 &&
+                       (strides[0] | strides[1] | gemm.n) % 2 == 0 &&
                        gemm.terms.align >= 2 * size_of(operand.dtype);
     list += fmt::format(" ARRAY({}, {}, {}, {}, {}, {}, {})", index++, type_constant(operand.dtype),
                         strides[0], strides[1], strides[2], pairs, operand.guard.value_or(-1));

@@ -54,6 +54,22 @@ TEST_F(HopperOffline, SaysWhyANameCannotRun) {
   EXPECT_THAT(reason("hopper_pingpong_m128_n256_consumers2_stages2"), HasSubstr("registers"));
 }
 
+TEST_F(HopperOffline, TakesPhasesOnlyWhereRowsRepeatTheirAlignment) {
+  const auto phases = [](const Gemm& gemm) {
+    return std::pair(phases_along_m(Spec(gemm)), phases_along_n(Spec(gemm)));
+  };
+  EXPECT_EQ(phases({.m = 64, .n = 64, .k = 64}), std::pair(1, 1));
+  EXPECT_EQ(phases({.m = 64, .n = 64, .k = 61}), std::pair(8, 8));
+  EXPECT_EQ(phases({.m = 64, .n = 64, .k = 60, .layout = Layout::RR}), std::pair(2, 1));
+  EXPECT_EQ(phases({.m = 64, .n = 62, .k = 64}), std::pair(4, 1));  // For D.
+  EXPECT_EQ(phases({.m = 64, .n = 62, .k = 64, .layout = Layout::RR}), std::pair(1, 1));
+  EXPECT_EQ(phases({.m = 63, .n = 64, .k = 61, .batch = 2}), std::pair(1, 8));
+  EXPECT_EQ(phases({.m = 64, .n = 64, .k = 61, .dtype = DType::e4m3}), std::pair(1, 1));
+  const Spec few_rows(Gemm{.m = 8, .n = 64, .k = 61});  // Its bucket starts at 5.
+  EXPECT_THAT(test::error_of([&] { provider_->builds(few_rows, "hopper_skinny_m8_n64_stages2_phasesm8"); }),
+              HasSubstr("would be empty"));
+}
+
 TEST_F(HopperOffline, ListsAboutADozenBinariesForAnyShape) {
   for (int seed = 0; seed < 2 * kKinds; ++seed) {
     const Spec spec = random_case(seed, platform_.target).spec;

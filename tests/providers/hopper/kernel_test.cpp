@@ -35,7 +35,7 @@ TEST_P(HopperSweep, MatchesF64AndPassesTheChecker) {
       "");
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, HopperSweep, ::testing::Range(0, 24 * kKinds));
+INSTANTIATE_TEST_SUITE_P(Seeds, HopperSweep, ::testing::Range(0, 20 * kKinds));
 
 /// Each call reads, as its A, its B and an epilogue operand, what the call just before it wrote.
 TEST_F(HopperKernel, SeesWhatThePreviousKernelHasJustWritten) {

@@ -92,9 +92,12 @@ bool is_of_kind(const Config& config, const Blueprint& plan, int kind) {
     case 15: return !skinny && plan.loads_by_threads();
     case 16: return skinny && config.phases_m > 1;
     case 17: return config.phases_n > 1;
-    case 18: return !skinny && config.phases_m > 1;
-    case 19: return plan.phases() > 1 && plan.patch_tiles() > 1;
+    case 18: return !skinny && plan.k_leads;
+    case 19: return plan.k_leads && plan.patch_tiles() > 1;
     case 20: return !skinny && !plan.wide_store && plan.phases() == 1;
+    case 21: return plan.n_leads && plan.patch_tiles() == 1;
+    case 22: return plan.n_leads && plan.patch_tiles() > 1;
+    case 23: return !skinny && plan.wide_store && plan.ragged_rows && !plan.n_leads;
     default: return !skinny && config.resident > 1;
   }
 }

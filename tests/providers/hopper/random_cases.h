@@ -16,6 +16,6 @@ struct RandomCase {
 RandomCase random_case(int seed, const Target& target);
 
 /// How many kinds there are.
-inline constexpr int kKinds = 22;
+inline constexpr int kKinds = 25;
 
 }  // namespace tilewright::hopper
