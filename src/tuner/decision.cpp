@@ -19,7 +19,7 @@ double score_of(const Record& record) {
   return record.empty() ? kNever : sum / static_cast<double>(record.size());
 }
 
-/// A stall only ever adds time, so none can make this true.
+/// A stall only adds time, so it would have to hit every sample of the incumbent to make this true.
 bool leads_every_sample(const Record& incumbent, const Record& challenger) {
   return std::ranges::equal(incumbent, challenger, [](const Samples& behind, const Samples& ahead) {
     return std::ranges::min(behind) > kFarBehind * median_of(ahead);
